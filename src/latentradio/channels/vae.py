@@ -94,6 +94,9 @@ class ChannelVAE(TransformerMixin, BaseEstimator):
         The size of the latent space.
     free_bits : float
         The KL, in nats, that each latent dimension may use at no extra cost.
+    warm_up : float
+        The share of training over which the KL's weight rises from 0 to 1. A latent dimension that
+        is charged from the start may be given up before the decoder has found a use for it.
     variance_floor : float
         The least variance of a beam, as a share of the mean power. A lower floor fits weak beams
         more closely, and a higher one keeps the latent space for the strong paths.
@@ -106,7 +109,7 @@ class ChannelVAE(TransformerMixin, BaseEstimator):
     ----------
     network_ : VAENetwork
     history_ : list of float
-        The mean loss of each epoch.
+        The mean loss of each epoch, with the KL weighted as it was then.
     scale_ : float
         The root mean power of the training channels, by which all channels are divided.
 
@@ -122,6 +125,7 @@ class ChannelVAE(TransformerMixin, BaseEstimator):
     _: KW_ONLY
     latent: int = 4
     free_bits: float = 0.5
+    warm_up: float = 0.5
     variance_floor: float = VARIANCE_FLOOR
     epochs: int = 10
     batch_size: int = 128
@@ -136,6 +140,7 @@ class ChannelVAE(TransformerMixin, BaseEstimator):
         check_count("latent", self.latent)
         check_count("batch_size", self.batch_size, minimum=3)  # batch norm needs two in each
         check_number("free_bits", self.free_bits, low=0)
+        check_number("warm_up", self.warm_up, 0, 1)
         check_number("variance_floor", self.variance_floor, low=0, above=True)
         h = check_channels(h, min_rows=2)
         scale = float(np.sqrt(np.mean(np.abs(h).astype(float) ** 2)))
@@ -145,10 +150,14 @@ class ChannelVAE(TransformerMixin, BaseEstimator):
         with seeded(self.random_state, self.device):
             network = VAENetwork(h.shape[1], self.latent, self.decoder, self.variance_floor)
             network.to(self.device, memory_format=torch.channels_last)  # type: ignore
+            done = 0.0  # the share of training that lies behind us
 
             def loss(x: Tensor) -> Tensor:
+                nonlocal done
+                done += len(x) / (self.epochs * len(h))
+                weight = (done / self.warm_up) ** 3 if done < self.warm_up else 1
                 log_likelihood, kl = network(x)
-                return free_bits_kl(kl, self.free_bits) - log_likelihood.mean()
+                return weight * free_bits_kl(kl, self.free_bits) - log_likelihood.mean()
 
             self.history_ = train(
                 network,
