@@ -57,6 +57,18 @@ def test_the_reported_likelihood_is_the_decoded_density():
     assert_allclose(vae.elbo_terms(3 * H)[0], expected, rtol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("warm_up", "weights"),
+    [(0, [1, 1, 1, 1]), (0.5, [1 / 8, 1, 1, 1]), (1, [1 / 64, 1 / 8, 27 / 64, 1])],
+)
+def test_the_weight_of_the_kl_rises_to_one(warm_up, weights):
+    def losses(free_bits):  # so large that the penalty is a constant, and both fits are the same
+        vae = ChannelVAE(free_bits=free_bits, warm_up=warm_up, epochs=4, batch_size=len(H))
+        return np.array(vae.set_params(random_state=0).fit(H).history_)
+
+    assert_allclose(losses(200) - losses(100), 4 * 100 * np.array(weights), rtol=1e-4)
+
+
 def test_samples_have_the_decoded_power_in_each_beam(vae):
     mean, variance = vae.decode(np.random.default_rng(1).normal(size=(6_000, 4)))
     power = np.abs(to_beams(vae.sample(6_000, random_state=0))) ** 2
@@ -96,6 +108,8 @@ def test_other_bad_arguments(vae):
         ChannelVAE("full").fit(H)
     with pytest.raises(ValueError, match="free_bits must"):
         ChannelVAE(free_bits=-1).fit(H)
+    with pytest.raises(ValueError, match="warm_up must"):
+        ChannelVAE(warm_up=1.5).fit(H)
     with pytest.raises(ValueError, match="h must have 32 antennas"):
         vae.transform(H[:, :16])
     with pytest.raises(ValueError, match="z must have shape"):

@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.linalg import dft
-from scipy.stats import binom
+from scipy.spatial.distance import pdist
+from scipy.stats import binom, chisquare
 
 from latentradio import mmd, mmd_test, simulate_channels
 from latentradio.channels.spectrum import sorted_log_spectrum
@@ -85,6 +86,20 @@ def test_large_samples_approach_the_closed_form_for_two_gaussians():
 def test_median_of_a_large_pool_sees_both_samples():
     x, y = np.zeros(mmd.MEDIAN_ROWS), np.full(mmd.MEDIAN_ROWS, 3.0)
     assert mmd_test(x, y, 1, random_state=0).squared_bandwidth == 9
+
+
+def test_median_of_a_large_pool_is_close_to_that_of_all_pairs():
+    x, y = samples(900, 600, shift=2)
+    exact = np.median(pdist(np.vstack([x, y]), "sqeuclidean"))
+    assert mmd_test(x, y, 1, random_state=0).squared_bandwidth == pytest.approx(exact, rel=0.05)
+
+
+def test_every_split_is_dealt_equally_often():
+    in_x = mmd.deal(6, 2, 15_000, np.random.default_rng(0))
+    assert in_x[:, 0].tolist() == [1, 1, 0, 0, 0, 0]
+    splits, counts = np.unique(in_x[:, 1:], axis=1, return_counts=True)
+    assert splits.sum(axis=0).tolist() == [2] * math.comb(6, 2)
+    assert chisquare(counts).pvalue > 0.001
 
 
 @pytest.mark.parametrize("ties", [False, True])

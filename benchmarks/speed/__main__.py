@@ -60,7 +60,7 @@ def line(row: Row) -> str:
 
 
 def machine() -> str:
-    libraries = ["numpy", "torch", "scikit-learn", "hyppo", "ummd"]
+    libraries = ["numpy", "torch", "scikit-learn", "hyppo", "ummd", "pted"]
     return (
         f"Measured on {joblib.cpu_count()} cores ({cpuinfo.get_cpu_info()['brand_raw']}), with "
         f"{platform.system()}, Python {platform.python_version()},\n"

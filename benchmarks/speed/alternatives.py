@@ -64,6 +64,13 @@ def ummd_test(x: np.ndarray, y: np.ndarray, squared_bandwidth: float) -> object:
     return ummd.MMD(x, y, unique=False, bandwidths=sigma, n_permutations=PERMUTATIONS)["p-value"]
 
 
+def pted_test(x: np.ndarray, y: np.ndarray, dtype: torch.dtype) -> object:
+    """It tests the energy distance, which needs no bandwidth, and is fastest on tensors."""
+    import pted
+
+    return pted.pted(torch.from_numpy(x).to(dtype), torch.from_numpy(y).to(dtype), PERMUTATIONS)
+
+
 def bare_products(pool: np.ndarray, splits: np.ndarray, rows: int = 128) -> None:
     """The two matrix products of an MMD test, above the diagonal only."""
     for start in range(0, len(pool), rows):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import alternatives
 import numpy as np
 import races
+import torch
 from measure import Cost, measure, measure_command
 from sklearn.neighbors import KNeighborsRegressor
 
@@ -62,6 +63,8 @@ def mmd() -> Iterator[Row]:
         if n == 1_000:  # ten times the rows would take it a hundred times as long
             yield row("hyppo", measure(alternatives.hyppo_test, x, y)[0], 100)
         yield row("ummd", measure(alternatives.ummd_test, x, y, result.squared_bandwidth)[0], 2)
+        yield row("pted", measure(alternatives.pted_test, x, y, torch.float64)[0], 2)
+        yield row("pted, single precision", measure(alternatives.pted_test, x, y, torch.float32)[0])
         splits = np.ones((2 * n, alternatives.PERMUTATIONS + 1))
         yield row("bare products", measure(alternatives.bare_products, pool, splits)[0], None, 0.5)
 

@@ -3,6 +3,7 @@
 import subprocess
 import threading
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
@@ -42,12 +43,13 @@ def watching(resident: Callable[[], int], interval: float) -> Iterator[list[int]
 
 def _run(work: Callable[..., Any], arguments: tuple, once: bool) -> tuple[Cost, Any]:
     torch.optim.Adam([torch.zeros(1)]).step()  # the first optimiser imports for a second
-    process, times = psutil.Process(), []
+    process = psutil.Process()
     with watching(lambda: process.memory_info().rss, 0.005) as memory:
-        while len(times) < (1 if once else REPEATS) and sum(times) < PATIENCE:
-            result, start = None, time.perf_counter()  # the last result must not count as memory
-            result = work(*arguments)
-            times.append(time.perf_counter() - start)
+        start = time.perf_counter()
+        result = work(*arguments)
+        times = [time.perf_counter() - start]
+    while not once and len(times) < REPEATS and sum(times) < PATIENCE:  # with no watcher beside it
+        times.append(timeit.timeit(lambda: work(*arguments), number=1))
     get_reusable_executor().shutdown()  # or this process waits minutes for hyppo's idle workers
     return Cost(min(times), (max(memory) - memory[0]) / 1e6), result
 

@@ -12,7 +12,8 @@ from latentradio.runtime import RandomState, progress
 
 MAX_ROWS = 200_000  # of x and y together: time grows with the square of this
 MAX_LABELS = 200_000_000  # rows times permutations: memory grows with this
-MEDIAN_ROWS = 1_000  # the median distance of a larger pool is taken on this many random rows
+MEDIAN_ROWS = 1_000  # up to here, the median distance is taken over all pairs
+PARTNERS = 4  # beyond, each row is paired with so many random others
 BLOCK_ROWS = 128  # rows of the kernel matrix held at once
 
 
@@ -26,17 +27,26 @@ class MMDResult:
     squared_bandwidth: float  # the kernel was exp(-distance^2 / squared_bandwidth)
 
 
-def median_squared_distance(rows: np.ndarray) -> float:
+def median_squared_distance(pool: np.ndarray, rng: np.random.Generator) -> float:
     """The median squared distance between rows that differ, or 1 if none do."""
-    distances = pdist(rows, "sqeuclidean")
-    differing = np.count_nonzero(distances)
-    if not differing:
-        return 1.0
-    # In place: the copies that np.median needs would cost a sixth of a small test's time.
-    lower = len(distances) - differing // 2 - 1  # the zeros sort first
-    distances.partition(lower)
-    upper = distances[lower + 1 - differing % 2 :].min()
-    return float(distances[lower] + upper) / 2
+    if len(pool) <= MEDIAN_ROWS:
+        distances = pdist(pool, "sqeuclidean")
+    else:
+        shuffled = pool[rng.permutation(len(pool))]
+        gaps = (shuffled[step:] - shuffled[:-step] for step in range(1, PARTNERS + 1))
+        distances = np.concatenate([np.vecdot(gap, gap) for gap in gaps])
+    distances = distances[distances > 0]
+    return float(np.median(distances, overwrite_input=True)) if distances.size else 1.0
+
+
+def deal(rows: int, n: int, permutations: int, rng: np.random.Generator) -> np.ndarray:
+    """A 0/1 column for each split: x has the first `n` rows, and then `n` random ones."""
+    in_x, one_of_each = np.zeros((permutations + 1, rows)), np.ones(rows, dtype=int)
+    in_x[0, :n] = 1
+    for part in np.array_split(in_x[1:], 8):  # in parts, to save memory
+        # Drawing n rows without replacement takes half as long as shuffling them all.
+        part[:] = rng.multivariate_hypergeometric(one_of_each, n, len(part), method="count")
+    return in_x.T
 
 
 def mmd_statistics(pool: np.ndarray, in_x: np.ndarray, squared_bandwidth: float) -> np.ndarray:
@@ -44,20 +54,23 @@ def mmd_statistics(pool: np.ndarray, in_x: np.ndarray, squared_bandwidth: float)
     n = in_x[:, 0].sum()
     m = len(pool) - n
     # -|a - b|^2 = 2 a.b - |a|^2 - |b|^2, so two more columns make the exponent one product.
-    squares, ones = np.square(pool).sum(axis=1), np.ones(len(pool))
-    left = np.column_stack([2 * pool, -squares, -ones]) / squared_bandwidth
+    squares, ones = np.vecdot(pool, pool), np.ones(len(pool))
     right = np.column_stack([pool, ones, squares])
     xx = np.zeros(in_x.shape[1])  # the kernel summed over ordered pairs within x
     row_sums = np.zeros(len(pool))
     for start in progress(range(0, len(pool), BLOCK_ROWS), "MMD test"):
         block, rest = slice(start, start + BLOCK_ROWS), slice(start, None)
-        exponent = left[block] @ right[rest].T
-        kernel = np.exp(exponent.clip(max=0, out=exponent), out=exponent)  # rounding may pass 0
+        left = np.column_stack([2 * pool[block], -squares[block], -ones[block]])
+        kernel = (left / squared_bandwidth) @ right[rest].T  # so far, only its exponent
+        if squares[block].max() > 1e3 * squared_bandwidth:
+            kernel.clip(max=0, out=kernel)  # for a row so far out, rounding may pass 0
+        np.exp(kernel, out=kernel)
         own = kernel[:, : len(kernel)]
         own[:] = np.triu(own, 1)  # keep each pair once, and no row with itself
         xx += 2 * np.einsum("ip,ip->p", in_x[block], kernel @ in_x[rest])
-        row_sums[block] += kernel.sum(axis=1)
-        row_sums[rest] += kernel.sum(axis=0)
+        row_sums[block] += kernel @ ones[rest]
+        row_sums[rest] += ones[block] @ kernel
+        del kernel, own  # the next block can then reuse their memory
     xy = row_sums @ in_x - xx
     yy = row_sums.sum() - xx - 2 * xy
     return xx / (n * (n - 1)) + yy / (m * (m - 1)) - 2 * xy / (n * m)
@@ -85,7 +98,7 @@ def _pool(x: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, int]:
     x, y = sorted(samples, key=len)  # yy comes from a subtraction, so it should be the large sum
     pool = np.vstack([x, y])
     pool = np.hstack([pool.real, pool.imag]) if np.iscomplexobj(pool) else pool
-    return pool.astype(float), len(x)
+    return pool.astype(float, copy=False), len(x)
 
 
 def mmd_test(
@@ -107,8 +120,8 @@ def mmd_test(
     random_state : int or numpy.random.Generator, optional
     bandwidth_factor : float
         The kernel is exp(-distance^2 / s), where s is this factor, from 1e-6 to 1e6, times the
-        median squared distance between pooled rows that differ. The median of a pool of more
-        than 1,000 rows is taken on a random 1,000 of them.
+        median squared distance between pooled rows that differ. In a pool of more than 1,000
+        rows, the median is over random pairs, four for each row.
 
     Returns
     -------
@@ -131,15 +144,12 @@ def mmd_test(
         )
     unit = 2.0 ** (math.frexp(np.abs(pool).max())[1] - 1)  # a power of two divides exactly
     pool /= unit  # no square may overflow or underflow
-    pool -= np.median(pool, axis=0)  # a large offset would cost precision
+    pool -= np.median(pool[:: len(pool) // 100 + 1], axis=0)  # a large offset would cost precision
     rng = np.random.default_rng(random_state)
-    subset = pool[rng.permutation(len(pool))[:MEDIAN_ROWS]]
-    squared_bandwidth = bandwidth_factor * median_squared_distance(subset)
+    squared_bandwidth = bandwidth_factor * median_squared_distance(pool, rng)
 
-    in_x = np.zeros((permutations + 1, len(pool)))
-    in_x[:, :n] = 1
-    rng.permuted(in_x[1:], axis=1, out=in_x[1:])  # the first split is the observed one
-    statistics = mmd_statistics(pool, in_x.T, squared_bandwidth)
+    in_x = deal(len(pool), n, permutations, rng)
+    statistics = mmd_statistics(pool, in_x, squared_bandwidth)
     pvalue = np.mean(statistics >= statistics[0] - 1e-12)  # a tie within rounding counts
     squared_bandwidth = squared_bandwidth * unit * unit  # in the units of the data
     return MMDResult(float(statistics[0]), float(pvalue), statistics[1:], squared_bandwidth)
