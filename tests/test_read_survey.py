@@ -298,11 +298,21 @@ def test_a_saved_positioner_answers_in_degrees_with_a_radius_in_metres(read):
     assert found.loc[-1].isna().all()
 
 
-def test_a_timestamp_is_not_taken_for_a_mac_address(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "time"),
+    [
+        ("timestamp", "202003021000"),
+        ("recorded at", "2020-03-02 10:00:00"),
+        ("when", "02.03.2020 10:00"),
+        ("Zeit", "03/02/2020 10:00:00.25"),
+        ("logged", "2020-03-02_10-00-00"),
+    ],
+)
+def test_a_timestamp_is_not_taken_for_a_mac_address(tmp_path, name, time):
     path = tmp_path / "long.csv"
-    rows = [f"2020-03-02 00:00:00,1,2,aa:bb:cc:00:00:0{i},-5{i}" for i in range(2)]
-    path.write_text("\n".join(["timestamp,x,y,heard from,rssi", *rows]))
+    rows = [f"{time},1,2,20-20-03-02-10-0{i},-5{i}" for i in range(2)]
+    path.write_text("\n".join([f"{name},x,y,heard from,rssi", *rows]))
     assert read_survey(path).rssi.to_numpy().tolist() == [[-50, -51]]
-    path.write_text("timestamp,x,y,rssi\n2020-03-02 00:00:00,1,2,-50\n2020-03-02 00:00:00,1,2,-51")
+    path.write_text(f"{name},x,y,rssi\n{time},1,2,-50\n{time},3,4,-51")
     with pytest.raises(ValueError, match="name the columns of access points"):
         read_survey(path)

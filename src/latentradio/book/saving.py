@@ -51,5 +51,5 @@ def save_table(frame: pd.DataFrame, path: PathLike, *, inputs: Iterable[PathLike
 
 
 def save_model(model: object, path: PathLike, *, inputs: Iterable[PathLike | None]) -> None:
-    """Save a fitted model, for `joblib.load` under the same version of this package."""
+    """Save a fitted model, for `joblib.load` under this or a later version of this package."""
     save(path, lambda draft: joblib.dump(model, draft, compress=3), inputs=inputs)

@@ -47,6 +47,7 @@ MAC = re.compile(
     r"(?<![0-9a-f])(?:(?:[0-9a-f]{2}[-:._ ]?){5}[0-9a-f]{2}|(?:[0-9a-f]{1,2}:){5}[0-9a-f]{1,2})"
     r"(?![0-9a-f])"
 )
+DATE = re.compile(r"(?:\d{4}[-./]\d\d?[-./]\d\d?|\d\d?[-./]\d\d?[-./](?:\d\d){1,2})[ t_]\d")
 NUMBERED = re.compile(r"(?:rssi?|wifi)?(?:w?ap|accesspoint|mac|bssid|beacon)?\d+(?:rssi?|dbm)?")
 LIKE_DBM = (-130, -15)  # where most readings of any access point lie
 
@@ -150,9 +151,7 @@ class Columns:
             source, level = self.filled(self.matching(*ACCESS_POINT)), self.matching(*LEVEL)
             # "Level" may also be the floor.
             level = [c for c in level if self.keys[c] != "level" or (self.table.peek(c) < -9).any()]
-            times = self.matching(NAMES["time"])  # a date and a time look like a MAC address
-            others = (c for c in self.free() if c not in times)
-            source = source or [c for c in others if MAC.search(self.table.text(c)[0].lower())]
+            source = source or list(filter(self._holds_addresses, self.free()))
             if not source or not level or any(map(self._named_like_access_point, self.free())):
                 return []
             if len(found := source + level) > 2:
@@ -161,6 +160,12 @@ class Columns:
                     f"{self.listed(found)}. Name the two with readings=."
                 )
         return self.take("access point", found[:1]) + self.take("level", found[1:])
+
+    def _holds_addresses(self, column: int) -> bool:
+        """Whether the first cell is a MAC address, and not a date and a time that look like one."""
+        text = self.table.text(column)[0].lower()
+        is_time = re.fullmatch(NAMES["time"], self.keys[column]) or DATE.match(text)
+        return bool(MAC.search(text)) and not is_time
 
     def _named_like_access_point(self, column: int) -> bool:
         return bool(
