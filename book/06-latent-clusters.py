@@ -583,10 +583,41 @@ for k in (10, 15, 50):
 # are about equally slow, the eigenvector is a blend of the two, and a part of the ring is handed to
 # the cloud. Joining pieces compares real cuts, and a cut through the ring is a costly one.
 
+# %% [markdown] tags=["exercise"]
+# **Exercise 6.4 (experiment).** Can one epoch do the work of ten? Train the diagonal VAE for a
+# single epoch, with batches of 192 and a learning rate of 0.01. Then add a **warm-up**: with
+# `warm_up=0.5`, the KL in the loss is multiplied by a weight that rises from 0 to 1 over the first
+# half of training. Compare the ELBO and the accuracy for a few seeds. Why should it help to
+# optimise the wrong objective for a while?
+
+
+# %% tags=["solution"]
+def hurry(warm_up, seed):
+    vae = ChannelVAE(epochs=1, batch_size=192, learning_rate=1e-2, warm_up=warm_up)
+    vae.set_params(random_state=seed).fit(h_train)
+    found = cluster_latent(vae.transform(h_eval), neighbours=NEIGHBOURS, random_state=SEED)
+    return warm_up, seed, vae.score(h_eval), 100 * clustering_accuracy(truth, found)
+
+
+cases = [(warm_up, SEED + i) for warm_up in (0.0, 0.5) for i in range(3)]
+columns = ["warm-up", "seed", "ELBO (nats)", "clustered right (%)"]
+table(pd.DataFrame(sweep(hurry, cases, "single epochs"), columns=columns), 1, index=False)
+
+# %% [markdown] tags=["solution"]
+# One epoch comes close in accuracy, though not in ELBO. The warm-up tends to help both, but seeds
+# differ by more than the two settings do, so run a dozen before you believe it. Why might it help?
+# At first the decoder makes little use of $\mathbf{z}$, so the KL is a cost with no return, and the
+# encoder avoids it by staying vague. The decoder then has mostly noise to learn from. With the cost
+# put off, the encoder speaks clearly and the decoder learns to listen. By the time the bill
+# arrives, the information is worth its price. Free bits address the same trouble, but they waive
+# only the first half nat. With or without a warm-up, one epoch is a gamble, and an unlucky seed
+# leaves the clusters joined.
+
 # %% [markdown]
 # ## Further reading
 #
 # Section 4 of [Baur et al., 2022](references.md) describes the experiment.
 # [von Luxburg, 2007](references.md) derives spectral clustering from Eq. (6.3).
+# [Fu et al., 2019](references.md) compare schedules for the weight of the KL.
 # [Chapter 07](07-picture-to-decision.ipynb) turns the picture into a label for a new, noisy
 # channel.

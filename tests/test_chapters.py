@@ -94,6 +94,19 @@ def test_cited_sources_are_in_the_references(chapter):
     assert {label for label in cited if f"**{label}.**" not in references} == set()
 
 
+def test_chapter_13_keeps_the_settings_that_chapter_12_chose():
+    (tuning,) = [cell for cell in stored("12-baselines") if "table(shown)" in cell.source]
+    html = tuning.outputs[0].data["text/html"]
+    chosen = re.findall(r"<th>(.+): (\w+)</th>\s*<td>(.+)</td>", html)
+    cells, names = source("13-few-labels"), {}
+    (methods,) = [cell for cell in cells if cell.source.startswith("methods = ")]
+    for cell in [*tagged(cells, "imports"), *tagged(cells, "settings"), methods]:
+        exec(cell.source, names)
+    assert [name for name, _, _ in chosen] == list(names["methods"])
+    for name, setting, value in chosen:  # for the random split, the table's first column
+        assert getattr(names["methods"][name], setting) == float(value)
+
+
 @each_lesson
 def test_a_lesson_has_each_kind_of_exercise(chapter):
     exercises = tagged(source(chapter), "exercise")

@@ -25,7 +25,7 @@ from latentradio.variational import free_bits_kl
 MOST_EPOCHS = 20  # a loop that is not there by then is given the time that it has used
 SCHEDULES = [1, 2, 3, 4, 5, 6, 8, 10, 14, MOST_EPOCHS]  # epochs: ours must be told in advance
 # The quickest for each side, on other channels, of rates from 1e-3 to 1e-2 and batches 64 to 256.
-OUR_VAE = {"learning_rate": 1e-2, "batch_size": 192}
+OUR_VAE = {"learning_rate": 1e-2, "batch_size": 192, "warm_up": 0.5}
 PLAIN_VAE = {"learning_rate": 5e-3, "batch_size": 128}
 Curve = Iterator[tuple[float, Callable[[Any], np.ndarray]]]  # seconds so far, and the model then
 

@@ -95,8 +95,8 @@ class ChannelVAE(TransformerMixin, BaseEstimator):
     free_bits : float
         The KL, in nats, that each latent dimension may use at no extra cost.
     warm_up : float
-        The share of training over which the KL's weight rises from 0 to 1. A latent dimension that
-        is charged from the start may be given up before the decoder has found a use for it.
+        The share of training over which the KL's weight rises from 0 to 1. The paper has none. It
+        helps a short fit: try 0.5 with `epochs=1, batch_size=192, learning_rate=1e-2`.
     variance_floor : float
         The least variance of a beam, as a share of the mean power. A lower floor fits weak beams
         more closely, and a higher one keeps the latent space for the strong paths.
@@ -125,7 +125,7 @@ class ChannelVAE(TransformerMixin, BaseEstimator):
     _: KW_ONLY
     latent: int = 4
     free_bits: float = 0.5
-    warm_up: float = 0.5
+    warm_up: float = 0.0
     variance_floor: float = VARIANCE_FLOOR
     epochs: int = 10
     batch_size: int = 128
