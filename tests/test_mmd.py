@@ -175,6 +175,13 @@ def test_one_wild_row_does_not_hide_a_difference():
     assert mmd_test(x, y, 99, random_state=0).pvalue == 0.01
 
 
+@pytest.mark.parametrize("period", range(4, 13))  # at 3, the median distance is itself wild
+def test_wild_rows_at_regular_intervals_do_not_hide_a_difference(period):
+    pool = np.vstack(samples(450, 450, shift=2))
+    pool[::period] = 2.0**100
+    assert mmd_test(pool[:450], pool[450:], 99, random_state=0).pvalue == 0.01
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.float16, np.complex64])
 def test_narrow_types_and_lists_are_computed_in_double_precision(dtype):
     x, y = np.random.default_rng(0).integers(0, 256, size=(2, 20))

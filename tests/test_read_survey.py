@@ -301,6 +301,7 @@ def test_a_saved_positioner_answers_in_degrees_with_a_radius_in_metres(read):
 @pytest.mark.parametrize(
     ("name", "time"),
     [
+        ("timestamp", "2020-03-02 00:00:00"),
         ("timestamp", "202003021000"),
         ("recorded at", "2020-03-02 10:00:00"),
         ("when", "02.03.2020 10:00"),

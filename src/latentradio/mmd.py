@@ -144,7 +144,8 @@ def mmd_test(
         )
     unit = 2.0 ** (math.frexp(np.abs(pool).max())[1] - 1)  # a power of two divides exactly
     pool /= unit  # no square may overflow or underflow
-    pool -= np.median(pool[:: len(pool) // 100 + 1], axis=0)  # a large offset would cost precision
+    some = np.random.default_rng(0).permutation(len(pool))[:101]  # enough to find the middle
+    pool -= np.median(pool[some], axis=0)  # a large offset would cost precision
     rng = np.random.default_rng(random_state)
     squared_bandwidth = bandwidth_factor * median_squared_distance(pool, rng)
 
