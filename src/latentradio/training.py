@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler
 
 from latentradio.checks import check_count, check_number
+from latentradio.muon import Muon
 from latentradio.runtime import Seed, progress
 
 _GENERATOR_LOCK = threading.RLock()  # PyTorch's generator is shared by all threads
@@ -72,8 +73,9 @@ def train(
     batch_size: int,
     learning_rate: float,
     clip: float | None = None,
+    muon: bool = False,
 ) -> list[float]:
-    """Minimise `loss(*batch)` with Adam, and return the mean loss of each epoch.
+    """Minimise `loss(*batch)` with Adam or `Muon`, and return the mean loss of each epoch.
 
     The tensors in `data` have one row for each example. The learning rate rises to
     `learning_rate`, stays there, and falls to zero. A gradient whose norm exceeds `clip` is
@@ -84,7 +86,11 @@ def train(
     check_number("learning_rate", learning_rate, low=0, above=True)
     rows = len(data[0])
     batches = math.ceil(rows / batch_size)
-    optimiser = torch.optim.Adam(network.parameters(), learning_rate, (0.9, 0.95), fused=True)
+    optimiser = (
+        Muon(network, learning_rate)
+        if muon
+        else torch.optim.Adam(network.parameters(), learning_rate, (0.9, 0.95), fused=True)
+    )
 
     def share(step: int) -> float:  # up over the first 10% of the steps, down over the last 40%
         done = (step + 0.5) / (epochs * batches)
