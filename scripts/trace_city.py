@@ -5,6 +5,7 @@
 
 Without a GPU the tracer needs LLVM 19 or later, named in DRJIT_LIBLLVM_PATH. The script writes the
 table into the package, and the tracer's own frequency response of a few users into tests/stored.
+With `--scene`, it traces another city for `benchmarks/estimator.py`, into _build/rays.
 """
 
 import argparse
@@ -16,9 +17,12 @@ import sionna.rt as rt
 
 ROOT = Path(__file__).resolve().parents[1]
 CARRIER_HZ = 3.5e9
-MAST = (8.5, 21.0, 27.0)  # metres east, north and up
+SITES = {  # the mast, in metres east, north and up; and the map's west, east, south and north
+    "munich": ((8.5, 21.0, 27.0), (-250, 350, -180, 420)),
+    "etoile": ((60.0, 20.0, 33.0), (-300, 300, -300, 300)),
+    "florence": ((-40.0, -40.0, 30.0), (-300, 300, -300, 300)),
+}
 USER_HEIGHT = 1.5
-EXTENT = (-250, 350, -180, 420)  # of the map: west, east, south, north
 CELL = 2  # metres, in the raster of building heights
 COVERAGE_CELL = 4
 SERVED = 10 ** (-125 / 10)  # the least path gain of a served user
@@ -42,9 +46,9 @@ def roof_height(scene: rt.Scene, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return scene.mi_scene.ray_intersect(down).p.z.numpy().reshape(x.shape)
 
 
-def covered_places(scene: rt.Scene, n: int, rng: np.random.Generator) -> np.ndarray:
+def covered_places(scene: rt.Scene, extent: tuple, n: int, rng: np.random.Generator) -> np.ndarray:
     """Up to `n` uniformly random places under the open sky that a coverage map says are served."""
-    west, east, south, north = EXTENT
+    west, east, south, north = extent
     coverage = rt.RadioMapSolver()(
         scene,
         center=[(west + east) / 2, (south + north) / 2, USER_HEIGHT],
@@ -100,18 +104,18 @@ def served_rows(paths: rt.Paths, places: np.ndarray) -> dict[str, np.ndarray]:
     return {name: values[total >= SERVED] for name, values in rows.items()}
 
 
-def trace_table(scene: rt.Scene, users: int) -> dict[str, np.ndarray]:
+def trace_table(scene: rt.Scene, mast: tuple, extent: tuple, users: int) -> dict[str, np.ndarray]:
     """The rays of `users` served users, and the map round them."""
-    places = covered_places(scene, 3 * users, np.random.default_rng(0))
+    places = covered_places(scene, extent, 3 * users, np.random.default_rng(0))
     batches: list[dict[str, np.ndarray]] = []
     while (served := sum(len(rows["position"]) for rows in batches)) < users:
         print(f"{served} of {len(batches) * BATCH} users are served", flush=True)
         batch = places[len(batches) * BATCH :][:BATCH]
         batches.append(served_rows(trace(scene, batch), batch))
     table = {name: np.concatenate([rows[name] for rows in batches])[:users] for name in batches[0]}
-    x, y = (np.arange(low + CELL / 2, high, CELL) for low, high in (EXTENT[:2], EXTENT[2:]))
+    x, y = (np.arange(low + CELL / 2, high, CELL) for low, high in (extent[:2], extent[2:]))
     heights = roof_height(scene, *np.meshgrid(x, y)).round().astype(np.uint8)
-    return table | {"heights": heights, "extent": np.array(EXTENT), "mast": np.array(MAST)}
+    return table | {"heights": heights, "extent": np.array(extent), "mast": np.array(mast)}
 
 
 def trace_responses(scene: rt.Scene, table: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -133,17 +137,24 @@ def trace_responses(scene: rt.Scene, table: dict[str, np.ndarray]) -> dict[str, 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--users", type=int, default=6000, help="served users to trace")
-    parser.add_argument("--table", default=ROOT / "src/latentradio/channels/munich/rays.npz")
+    parser.add_argument("--scene", choices=SITES, default="munich")
+    parser.add_argument("--table", type=Path, help="write the rays to this file instead")
     parser.add_argument("--responses", default=ROOT / "tests/stored/city-responses.npz")
     args = parser.parse_args()
 
-    scene = rt.load_scene(rt.scene.munich)
+    mast, extent = SITES[args.scene]
+    scene = rt.load_scene(getattr(rt.scene, args.scene))
     scene.frequency = CARRIER_HZ
     scene.tx_array = scene.rx_array = planar_array(1, 1)
-    scene.add(rt.Transmitter("mast", position=MAST))
-    table = trace_table(scene, args.users)
-    np.savez_compressed(args.table, **table)
-    np.savez_compressed(args.responses, **trace_responses(scene, table))
+    scene.add(rt.Transmitter("mast", position=mast))
+    table = trace_table(scene, mast, extent, args.users)
+    path = ROOT / f"_build/rays/{args.scene}.npz"
+    if args.scene == "munich":
+        path = ROOT / "src/latentradio/channels/munich/rays.npz"
+        np.savez_compressed(args.responses, **trace_responses(scene, table))
+    path = args.table or path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.savez_compressed(path, **table)
     print("share of the power in dropped rays, at the median, 99% and most:")
     print(np.quantile(table["dropped"], [0.5, 0.99, 1]))
 

@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass, fields, replace
-from importlib.resources import files
+from importlib.resources import as_file, files
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -96,13 +97,19 @@ class City:
         return h.reshape(len(self), *tones, *user, *mast)
 
 
+def read_rays(path: str | Path) -> City:
+    """A table that `scripts/trace_city.py` wrote."""
+    with np.load(path) as file:
+        table = dict(file)
+    angles = {f"{end}_deg": table.pop(f"{end}_centidegrees") / 100 for end in ("mast", "user")}
+    return City(**table | angles | {"gains": table["gains"].astype(complex)})
+
+
 def load_city() -> City:
     """The users of one mast in Munich, ray-traced by Sionna RT. The table ships in the package.
 
     >>> load_city()[:5].channels((4, 8), subcarriers=16).shape
     (5, 16, 4, 8)
     """
-    with (files("latentradio.channels") / "munich/rays.npz").open("rb") as file:
-        table = dict(np.load(file))
-    angles = {f"{end}_deg": table.pop(f"{end}_centidegrees") / 100 for end in ("mast", "user")}
-    return City(**table | angles | {"gains": table["gains"].astype(complex)})
+    with as_file(files("latentradio.channels") / "munich/rays.npz") as path:
+        return read_rays(path)
