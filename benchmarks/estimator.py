@@ -9,12 +9,15 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from latentradio import ChannelEstimator, channel_covariance, load_city, simulate_channels
+from latentradio.channels.city import City, read_rays
 from latentradio.channels.mixture import MixtureEstimator
 from latentradio.channels.model import complex_normal
 
@@ -22,6 +25,7 @@ SEEDS = (1001, 1002, 1003)
 SLACK = 0.02  # the sampling error of a comparison with least squares or zero
 ALL_SNRS = range(-10, 41, 5)
 NONE = np.nan
+TRACED = Path(__file__).resolve().parents[1] / "_build/rays"
 Model = ChannelEstimator | MixtureEstimator
 Rows = Iterator[tuple[str, float, float, float]]  # the case, its figure, what is required, the goal
 
@@ -131,6 +135,17 @@ def sizes() -> Rows:
             yield f"NMSE at {snr_db} dB: {name}", score(model.predict, test, snr_db), NONE, best
 
 
+def few() -> Rows:
+    """The worst excess on white channels with few antennas. The goal is the mixture's."""
+    seed = SEEDS[0]
+    for antennas, paths in product((4, 8, 16), (1, 3)):
+        h = channels(20_000, paths, seed, antennas=antennas)
+        white = complex_normal(np.random.default_rng(7), h.shape)
+        models = (fit(h, seed, model=m) for m in (None, MixtureEstimator()))
+        ours, theirs = (worst_excess(model, white) for model in models)
+        yield f"excess: {antennas} antennas, trained on {paths} path(s)", ours, SLACK, theirs
+
+
 def mimo(n: int, shape: tuple[int, int], seed: int, kronecker: bool) -> np.ndarray:
     """Three paths at each end, independent of the other end's or joined to them in pairs."""
     rng = np.random.default_rng(seed)
@@ -165,15 +180,22 @@ def axes() -> Rows:
         yield f"NMSE at {snr_db} dB, 64 x 16", score(model.predict, test, snr_db), NONE, diffusion
 
 
-def city() -> Rows:
-    """Ray-traced users, the first 4,000 to train on. What is required is the mixture's figure."""
-    seed, users = SEEDS[0], load_city()
-    for name, array in {"32 antennas": 32, "4 x 8 antennas": (4, 8)}.items():
-        h = users.channels(array, normalise=True)
-        model, rival = (fit(h[:4_000], seed, model=m) for m in (None, MixtureEstimator()))
+def ray_traced(users: City, seed: int) -> Rows:
+    """Against the mixture, with the first 4,000 users to train on."""
+    arrays = {
+        "32 antennas": {"antennas": 32},
+        "4 x 8 antennas": {"antennas": (4, 8)},
+        "8 antennas x 8 subcarriers": {"antennas": 8, "subcarriers": 8},
+    }
+    for name, array in arrays.items():
+        seen, unseen = np.split(users.channels(**array, normalise=True), [4_000])
+        models = [fit(seen, seed, model=m) for m in (None, MixtureEstimator())]
         for snr_db in (-10, 0, 10, 20):
-            ours, theirs = (score(m.predict, h[4_000:], snr_db) for m in (model, rival))
+            ours, theirs = (score(m.predict, unseen, snr_db, seed + 2) for m in models)
             yield f"NMSE at {snr_db} dB, {name}", ours, theirs + SLACK, NONE
+        white = complex_normal(np.random.default_rng(7), unseen.shape)
+        ours, theirs = (score(m.predict, white, -10) for m in models)
+        yield f"NMSE at -10 dB, {name}, given white channels", ours, SLACK, theirs
     h = users.channels(32)  # at their true scale, in noise of one power
     noise_power = np.median(power(h)) / 10
     seen, unseen = np.split(receive(h, noise_power, seed)[0], [4_000])
@@ -181,6 +203,26 @@ def city() -> Rows:
     models = [model.set_params(random_state=seed).fit(seen, noise_power) for model in models]
     ours, *theirs = (nmse(model.predict(unseen, noise_power), h[4_000:]) for model in models)
     yield "NMSE with path loss", ours, min(theirs) + SLACK, NONE
+
+
+def over_seeds(users: City) -> Rows:
+    for runs in zip(*(ray_traced(users, seed) for seed in SEEDS), strict=True):
+        yield runs[0][0], *np.mean([run[1:] for run in runs], axis=0)
+
+
+def munich() -> Rows:
+    """The book's city, as the mean of three seeds. What is required is the mixture's figure."""
+    return over_seeds(load_city())
+
+
+def etoile() -> Rows:
+    """The same in Paris, after `python scripts/trace_city.py --scene etoile`."""
+    return over_seeds(read_rays(TRACED / "etoile.npz"))
+
+
+def florence() -> Rows:
+    """The same after `--scene florence`. Keep this city out of every choice of settings."""
+    return over_seeds(read_rays(TRACED / "florence.npz"))
 
 
 def circulant() -> Rows:
@@ -196,13 +238,16 @@ def circulant() -> Rows:
             yield f"NMSE at {snr_db} dB, learning rate {rate:g}", measured, NONE, NONE
 
 
-GROUPS = {f.__name__: f for f in (table, unfamiliar, sizes, axes, city, circulant)}
+USUAL = (table, unfamiliar, sizes, few, axes, munich, circulant)
+GROUPS = {f.__name__: f for f in (*USUAL, etoile, florence)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; all by default")
-    names = parser.parse_args().groups or list(GROUPS)
+    parser.add_argument(
+        "groups", nargs="*", help=f"{', '.join(GROUPS)}; the last two only if named"
+    )
+    names = parser.parse_args().groups or [f.__name__ for f in USUAL]
     if unknown := set(names) - set(GROUPS):
         parser.error(f"no such group: {', '.join(sorted(unknown))}")
     missed = False

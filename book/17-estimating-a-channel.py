@@ -46,7 +46,7 @@ from latentradio.channels.model import (
     steering_vector,
 )
 from latentradio.channels.spectrum_vae import SpectrumVAE, recorrupt
-from latentradio.channels.toeplitz import condition, durbin
+from latentradio.channels.toeplitz import condition, durbin, wiener_filter
 
 use_style()
 
@@ -482,6 +482,12 @@ show(
 # direction. We divide every pilot by $\sigma$, so that the noise has unit power, and one model
 # serves any scale and any SNR. In those units a typical channel has power `snr`, which multiplies
 # the decoder's output.
+#
+# A real site is not the same at every angle: users crowd its streets, and one wall echoes them all.
+# The mixture learns that for nothing, so we give the VAE the means too. Each beam has a learned
+# bias, and one small dense layer lets all the beams talk to each other. The encoder also reads the
+# posterior that Eq. (17.5) would give if there were only one path, under a learned prior on its
+# angle. That is roughly a softmax of the periodogram.
 
 # %%
 show_source(SpectrumVAE.elbo, SpectrumVAE.spectrum)
@@ -558,17 +564,32 @@ show_source(recorrupt)
 #
 # {{equation 17.10}}
 #
-# Half of each batch trains on this error, and half on the ELBO.
+# Part of each batch trains on this error, and the rest on the ELBO.
 #
 # Notes: The constant does not affect the gradient. A few of these examples are swapped for random
 # blends of channels, so that the network also meets channels unlike its own.
 
 # %% [markdown]
-# `ChannelEstimator` spends half of each batch on the ELBO and half on this error. It also takes one
-# precaution. A model that has only met a few paths will filter away any more, so about one
-# question in ten is swapped for a **stranger**: a random blend of three pilots and white noise,
-# at a random power. Twice as many are told a wrong `snr`.
+# `ChannelEstimator` spends a quarter of each batch on the ELBO and the rest on this error. Each
+# error is divided by its usual size at that SNR, since we judge in decibels, and weak pilots would
+# otherwise hardly count. There are also two precautions:
 #
+# - A model that has only met a few paths will filter away any more. So one question in twenty is
+#   swapped for a **stranger**: a random blend of three pilots and white noise, at a random power.
+# - A model that expects a strong channel will find one in the noise. So one question in five
+#   is told an `snr` that is up to 20 dB too high, as if its user had stepped behind a building.
+
+# %% [markdown] tags=["detour"]
+# **Why the optimiser is not Adam.**
+#
+# Neighbouring angles of a periodogram are near copies of each other, so a layer's gradient is large
+# in a few directions and tiny in the rest. The tiny ones hold the fine detail of where a path is.
+# Adam rescales each weight, which cannot help a direction that many weights share. Muon
+# ([Jordan et al., 2024](references.md)) takes a layer's averaged gradient as a matrix, and steps
+# along it with its singular values all set near one. It runs in the training loop of chapter 05,
+# and is worth one or two tenths of a decibel on ray-traced channels.
+
+# %% [markdown]
 # ## The contest
 #
 # All four VAEs below have the same encoder, optimiser, steps and pilots. So that the published
@@ -815,10 +836,38 @@ say(
 # ## Two axes
 #
 # If the phone has an array too, the channel is a matrix, and each path has an angle at both ends.
-# The decoder then draws a spectrum over two angles. We cannot afford a covariance with a row for
-# every entry. Instead, `condition` rotates the short axis into the eigenvectors of its own small
-# covariance, and treats the rotated rows as independent, each with a Toeplitz covariance. That is
-# exact when the spectrum is a product of one for each end, and otherwise an approximation.
+# The decoder then draws a spectrum over two angles. We cannot afford to factorise a covariance with
+# a row for every entry. Instead, `condition` rotates the short axis into the eigenvectors of its
+# own small covariance, and treats the rotated rows as independent, each with a Toeplitz covariance.
+# That is exact when the spectrum is a product of one for each end. Otherwise it is a slightly
+# different Gaussian, which will do for the ELBO.
+#
+# For the filter we want better. Eq. (17.4) can be written
+# $\hat{\mathbf{h}} = \mathbf{y} - \sigma^2\mathbf{K}^{-1}\mathbf{y}$, so the task is to solve
+# $\mathbf{K}\mathbf{x} = \mathbf{y}$. *Multiplying* by the true $\mathbf{K}$ is cheap: by
+# Eq. (17.9) it is an FFT, a product with the spectrum, and an FFT back. So we can guess
+# $\mathbf{x}$ from independent rows, see what $\mathbf{K}\mathbf{x}$ leaves of $\mathbf{y}$, and
+# guess again for that remainder. **Conjugate gradients** combines such guesses in the best way, and
+# `wiener_filter` makes three. Here is a 4 by 8 array, small enough for the exact filter too.
+
+# %%
+s = np.full((16, 32), 0.01)
+s[2, 5] = s[4, 20] = s[7, 13] = 500  # three paths, each with its own pair of angles
+a = np.kron(*(np.exp(2j * np.pi * np.outer(range(k), range(4 * k)) / (4 * k)) for k in (4, 8)))
+C = a * s.ravel() @ a.conj().T / s.size  # Eq. (17.9), on two axes
+h = draw_channels(C, 500, rng)
+y, _ = receive(h, 0)
+given = torch.tensor(s).expand(500, -1, -1), torch.tensor(y).view(500, 4, 8)
+filtered = {
+    "independent rows": condition(*given)[0].flatten(1).numpy(),
+    "three guesses": wiener_filter(*given).flatten(1).numpy(),
+    "the exact filter": y @ np.linalg.solve(C + np.eye(32), C).T,
+}
+say("NMSE: " + ", ".join(f"{nmse(e, h):.1f} dB with {k}" for k, e in filtered.items()) + ".")
+
+# %% [markdown]
+# Three guesses win back most of what the independent rows lose, even on so sharp a spectrum. Now we
+# let the VAE learn the spectrum, on channels with far more entries.
 
 
 # %%
@@ -903,6 +952,8 @@ table(at_20.rename_axis(index=None, columns="NMSE less that of least squares (dB
 # The plain VAE filters away signal that it did not expect, and can end far behind least squares.
 # The corrected one has met strangers, and backs off. But little of its gain is left, and its
 # caution is learned, not proved: it can still lose by a hair. An array should be calibrated first.
+# And to back off, it must first tell from one pilot that the channel is strange. With only four or
+# eight antennas it often cannot, and white channels then cost it up to about a decibel.
 #
 # Two more limits remain. The model trusts the noise power that it is given, and far below its
 # training range it sees paths in pure noise.

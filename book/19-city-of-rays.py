@@ -738,8 +738,8 @@ show(
 #
 # Ray-traced users in places that no estimator was trained on.
 # Notes: Compare dashed with solid for the worth of the second axis, and the two colours for the
-# worth of the model. On one subcarrier at −10 dB the mixture is level with the VAE or a little
-# ahead. The dotted curve never saw the city.
+# worth of the model. On one subcarrier at −10 dB the mixture is level with the VAE.
+# The dotted curve never saw the city.
 
 # %%
 table(nmse.rename(columns="{} dB".format).rename_axis(columns="NMSE (dB) at an SNR of"), 1)
@@ -770,7 +770,7 @@ say(
 # Read the table down the column for 0 dB. The VAE that never saw the city is already useful. What
 # it learnt from our simulator, that power comes in a few lobes, is true of streets too. Training on
 # the site adds which directions are common and how narrow the lobes are. On one subcarrier the
-# mixture is a good rival in heavy noise, and at −10 dB it is level with the VAE or a little ahead.
+# mixture is a good rival in heavy noise, and at −10 dB the two are level.
 # The VAE pulls away as the noise falls and finer detail matters.
 #
 # The second axis adds far more for the VAE. Except in the heaviest noise, the joint mixture is on

@@ -11,10 +11,11 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from latentradio import ChannelEstimator, channel_covariance, simulate_channels
+from latentradio.channels import toeplitz
 from latentradio.channels.mixture import MixtureEstimator
 from latentradio.channels.model import complex_normal, draw_channels
 from latentradio.channels.spectrum_vae import recorrupt
-from latentradio.channels.toeplitz import Solve, condition
+from latentradio.channels.toeplitz import Solve, condition, wiener_filter
 from latentradio.training import seeded
 
 Y = simulate_channels(60, 2, 8, snr_db=10, random_state=0).h
@@ -30,6 +31,12 @@ def nmse(estimate, h):
 
 def noisy(h, noise_power, seed=1):
     return h + np.sqrt(noise_power) * complex_normal(np.random.default_rng(seed), h.shape)
+
+
+def dense_covariance(spectrum, *shape):
+    sizes = zip(shape, spectrum.shape, strict=True)
+    a = np.kron(*(np.exp(2j * np.pi * np.outer(range(k), range(g)) / g) for k, g in sizes))
+    return (a * spectrum.ravel()) @ a.conj().T / spectrum.size
 
 
 @pytest.fixture(params=["vae", "mixture"])
@@ -48,16 +55,40 @@ def trained():
 def test_conditioning_matches_dense_algebra(rows, m, fine):
     rng = np.random.default_rng(m)
     spectra = [rng.exponential(size=fine * size) ** 4 for size in (rows, m)]
-    steering = [
-        np.exp(2j * np.pi * np.outer(range(k), range(fine * k)) / fine / k) for k in (rows, m)
-    ]
-    a, spectrum = np.kron(*steering), np.outer(*spectra)
-    covariance = (a * spectrum.ravel()) @ a.conj().T / spectrum.size
+    spectrum = np.outer(*spectra)
+    covariance = dense_covariance(spectrum, rows, m)
     k, y = covariance + np.eye(rows * m), 3 * complex_normal(rng, (rows * m,))
     real = multivariate_normal(cov=np.block([[k.real, -k.imag], [k.imag, k.real]]) / 2)
     mean, log_likelihood = condition(torch.tensor(spectrum)[None], torch.tensor(y).view(1, rows, m))
     assert_allclose(mean.ravel(), covariance @ np.linalg.solve(k, y), atol=1e-6)
     assert_allclose(log_likelihood, real.logpdf(np.r_[y.real, y.imag]), atol=1e-5)
+    filtered = wiener_filter(torch.tensor(spectrum)[None], torch.tensor(y).view(1, rows, m))
+    assert_allclose(filtered.ravel(), covariance @ np.linalg.solve(k, y), atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_filter_improves_on_independent_rows_and_converges(seed, monkeypatch):
+    rng, spectrum = np.random.default_rng(seed), np.full((16, 32), 0.01)
+    spectrum[rng.integers(16, size=3), rng.integers(32, size=3)] = 500  # three paths
+    covariance = dense_covariance(spectrum, 4, 8)
+    y = noisy(draw_channels(covariance, 50, rng), 1.0)
+    exact = y @ np.linalg.solve(covariance + np.eye(32), covariance).T
+    given = torch.tensor(spectrum).expand(50, -1, -1), torch.tensor(y).view(50, 4, 8)
+
+    def gap(estimate):
+        return nmse(estimate.flatten(1).numpy(), exact)
+
+    assert gap(wiener_filter(*given)) < gap(condition(*given)[0])
+    monkeypatch.setattr(toeplitz, "CONJUGATE_STEPS", 40)
+    assert gap(wiener_filter(*given)) < -120
+
+
+def test_the_gradients_on_two_axes_match_finite_differences(monkeypatch):
+    monkeypatch.setattr(toeplitz, "CONJUGATE_STEPS", 12)  # they are those of the exact solution
+    with seeded(0):
+        spectrum, y = torch.rand(2, 4, 6).double(), torch.randn(2, 2, 3, dtype=torch.cdouble)
+        inputs = (9 * spectrum**3).requires_grad_(), y.requires_grad_()
+        assert torch.autograd.gradcheck(wiener_filter, inputs)
 
 
 @pytest.mark.parametrize("angles", [5, 20])
@@ -133,14 +164,17 @@ def test_the_scale_does_not_matter(model, scale):
     assert_allclose(clone(model).fit(y, noise).predict(y, noise) / scale, expected, atol=5e-3)
 
 
-def test_each_row_is_estimated_alone(model):
+@pytest.mark.parametrize("shape", [(8,), (2, 4)])
+def test_each_row_is_estimated_alone(model, shape):
     y, noise = np.tile(Y, (80, 1)), np.linspace(0.05, 0.2, 80 * len(Y))  # more than one batch
-    model.fit(Y, 0.1)
+    y = y.reshape(-1, *shape)
+    model.fit(y[: len(Y)], 0.1)
     assert_allclose(model.predict(y, noise)[-1:], model.predict(y[-1:], noise[-1]), atol=1e-4)
 
 
-def test_silent_and_noiseless_rows_are_handled(model):
-    y = np.vstack([Y, np.zeros((1, 8))])
+@pytest.mark.parametrize("shape", [(8,), (2, 4)])
+def test_silent_and_noiseless_rows_are_handled(model, shape):
+    y = np.vstack([Y, np.zeros((1, 8))]).reshape(-1, *shape)
     estimate = model.fit(y, 1e-30).predict(y[::-1], 1e-30)
     assert_allclose(estimate, y[::-1], atol=1e-3)
 

@@ -15,7 +15,7 @@ from torch.types import Device
 
 from latentradio.channels.pilots import MAX_SNR, check_pilots
 from latentradio.channels.spectrum_vae import SpectrumVAE, mean_power
-from latentradio.channels.toeplitz import condition
+from latentradio.channels.toeplitz import wiener_filter
 from latentradio.checks import check_count
 from latentradio.runtime import Seed
 from latentradio.training import seeded, train
@@ -32,7 +32,7 @@ class ChannelEstimator(BaseEstimator):
     Parameters
     ----------
     steps, batch_entries, learning_rate
-        The length of training, whatever n is; the entries of y in a batch; Adam's step.
+        The length of training, whatever n is; the entries of y in a batch; the size of a step.
     features : int
         The width of the network.
     oversampling : int
@@ -83,6 +83,7 @@ class ChannelEstimator(BaseEstimator):
                 batch_size=batch,
                 learning_rate=self.learning_rate,
                 clip=1.0,
+                muon=True,
             )
             with torch.no_grad():  # what `sample` needs: some posteriors, and the power of each
                 some = slice(2**17 // y[0].size + 1)
@@ -100,7 +101,7 @@ class ChannelEstimator(BaseEstimator):
         y, noise, power = check_pilots(y, noise_power, self.shape_)
         estimate, gain = y.copy(), np.sqrt(noise) * (noise > power / MAX_SNR)
         for rows, u, spectrum in self._spectra(y, noise):
-            estimate[rows] -= self._outputs(u - condition(spectrum, u)[0], gain[rows])
+            estimate[rows] -= self._outputs(u - wiener_filter(spectrum, u), gain[rows])
         return estimate
 
     def spectrum(self, y: ArrayLike, noise_power: ArrayLike) -> np.ndarray:

@@ -5,11 +5,15 @@ No M by M matrix is formed here: K = C + I is solved in M^2 operations, and not 
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.fft import fft, ifft
+from torch.fft import fft, fft2, ifft, ifft2
+
+CONJUGATE_STEPS = 3  # on a ray-traced planar array, twice as many gain only about 0.1 dB
 
 
 def durbin(column: Tensor) -> tuple[Tensor, Tensor]:
@@ -62,13 +66,64 @@ def decorrelate_rows(spectrum: Tensor, rows: int) -> tuple[Tensor, Tensor]:
     lag = torch.arange(rows, device=spectrum.device)
     between = ifft(spectrum.detach().mean(dim=2))[:, lag[:, None] - lag]
     basis = torch.linalg.eigh(between).eigenvectors
-    return basis, fft(basis.mT, spectrum.shape[1]).abs() ** 2 @ spectrum / spectrum.shape[1]
+    spectra = fft(basis.mT, spectrum.shape[1]).abs() ** 2 @ spectrum / spectrum.shape[1]
+    return basis, spectra + 1e-9 * spectra.mean(dim=2, keepdim=True)  # keeps `durbin` stable
 
 
 def condition(spectrum: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """E[h | y] = y - K^-1 y, (batch, rows, M), and log N_C(y; 0, K), (batch,)."""
+    """E[h | y] = y - K^-1 y, (batch, rows, M), and log N_C(y; 0, K), (batch,), by rotated rows."""
     basis, spectra = decorrelate_rows(spectrum.double(), y.shape[1])
     rotated = basis.mH @ y.to(basis.dtype)
-    noise, log_det = Solve.apply(spectra + 1e-9 * spectra.mean(dim=2, keepdim=True), rotated)
+    noise, log_det = Solve.apply(spectra, rotated)
     surprise = log_det + (rotated.conj() * noise).real.sum(dim=2) + y.shape[2] * math.log(math.pi)
     return y - basis @ noise, -surprise.sum(dim=1)
+
+
+def conjugate_gradients(
+    times: Callable[[Tensor], Tensor], guess: Callable[[Tensor], Tensor], y: Tensor
+) -> Tensor:
+    """Nearly K^-1 y, from a function that multiplies by K and one that guesses at K^-1 y."""
+
+    def dot(a: Tensor, b: Tensor) -> Tensor:  # never zero, so that an exact answer stays
+        return (a.conj() * b).real.sum(dim=(1, 2), keepdim=True) + 1e-200
+
+    x, direction, before = torch.zeros_like(y), torch.zeros_like(y), y.real.new_ones(())
+    for _ in range(CONJUGATE_STEPS):  # y becomes the part that K x has yet to explain
+        step = guess(y)
+        size = dot(y, step)
+        direction, before = step + size / before * direction, size
+        image = times(direction)
+        length = size / dot(direction, image)
+        x, y = x + length * direction, y - length * image
+    return x
+
+
+class SolveBothAxes(torch.autograd.Function):
+    """K^-1 y with the correlation between rotated rows put back, and its gradient in `spectrum`."""
+
+    @staticmethod
+    def forward(ctx: Any, spectrum: Tensor, y: Tensor) -> Tensor:
+        (_, rows, m), ctx.grid = y.shape, spectrum.shape[1:]
+        basis, spectra = decorrelate_rows(spectrum, rows)
+        a, _ = durbin(ifft(spectra + 1)[..., :m])
+        ctx.solve = partial(
+            conjugate_gradients,
+            lambda x: x + ifft2(spectrum * fft2(x, spectrum.shape[1:]))[:, :rows, :m],
+            lambda x: basis @ apply_inverse(a, basis.mH @ x),
+        )
+        solution = ctx.solve(y)
+        ctx.save_for_backward(solution)
+        return solution
+
+    @staticmethod
+    def backward(ctx: Any, d_solution: Tensor) -> tuple[Tensor, Tensor]:
+        d_y = ctx.solve(d_solution)
+        overlap = fft2(d_y, ctx.grid).conj() * fft2(ctx.saved_tensors[0], ctx.grid)
+        return -overlap.real / ctx.grid.numel(), d_y
+
+
+def wiener_filter(spectrum: Tensor, y: Tensor) -> Tensor:
+    """E[h | y], like that of `condition`, but without taking the rotated rows to be independent."""
+    if y.shape[1] == 1:
+        return condition(spectrum, y)[0]
+    return y - SolveBothAxes.apply(spectrum.double(), y.to(torch.cdouble))
