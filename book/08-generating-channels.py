@@ -700,14 +700,14 @@ table(channels_needed(finalists))
 #
 # Channels that the MMD test needs to catch each one. Large is good.
 #
-# Notes: Only a window catches it, and soonest for one path with no noise. The last test looks
+# Notes: A window catches it soonest, above all for one path with no noise. The last test looks
 # through noise, as a receiver would.
 
 # %% [markdown]
 # ## Where it fails
 #
-# The Toeplitz VAE passes on raw channels and on sorted spectra, and under a window it holds out
-# longer than the diagonal one. But a window still catches it, soonest for one path with no noise.
+# On raw channels and on sorted spectra, the Toeplitz VAE passes all but the largest tests. Under a
+# window it holds out longer than the diagonal one, but is caught, soonest for one noiseless path.
 # Those originals fall far below the noise that it was trained in, where it can only guess. Its
 # power also varies too much from channel to channel. The likely reason is Eq. (8.2): a member's
 # spectrum is inferred from one faded snapshot, and the draw then fades again.

@@ -39,7 +39,8 @@ class ChannelEstimator(BaseEstimator):
         The angles of the spectrum to each beam. 1 makes the covariance circulant, not Toeplitz.
     refine : bool
         Also learn a correction that lowers the squared error, and guards against unfamiliar
-        channels. Without it this is a plain VAE, read at its posterior mean.
+        channels. Without it this is a plain VAE, read at its posterior mean, whose
+        `sample` is somewhat more faithful.
     random_state : int or numpy.random.Generator, optional
     device : "cpu" or "cuda"
 
