@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "src" / "latentradio"
-CORE = {"checks", "runtime", "training", "variational"}
+CORE = {"checks", "muon", "runtime", "training", "variational"}
 MAY_USE = {"book": {"channels", "positioning", "mmd"}, "io": {"positioning"}}
 READERS = {"channels/files.py"}  # a reader, not a model, at the path that users know
 MODULES = [path.relative_to(PACKAGE).as_posix() for path in sorted(PACKAGE.rglob("*.py"))]

@@ -133,7 +133,7 @@ class ChannelEstimator(BaseEstimator):
 
     @torch.no_grad()
     def _spectra(self, y: np.ndarray, noise: np.ndarray) -> Iterator[tuple[slice, Tensor, Tensor]]:
-        size = 2**15 // y[0].size + 1
+        size = 2**14 // y[0].size + 1
         for start in range(0, len(y), size):
             rows = slice(start, start + size)
             u, snr = _inputs(y[rows], noise[rows], self.power_, self.network_.places.device)
