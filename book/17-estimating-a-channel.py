@@ -574,8 +574,9 @@ show_source(recorrupt)
 # error is divided by its usual size at that SNR, since we judge in decibels, and weak pilots would
 # otherwise hardly count. There are also two precautions:
 #
-# - A model that has only met a few paths will filter away any more. So one question in twenty is
-#   swapped for a **stranger**: a random blend of three pilots and white noise, at a random power.
+# - A model that has only met a few paths will filter away any more. So one question in twenty, or
+#   more for a large array, is swapped for a **stranger**: a random blend of three pilots and white
+#   noise, at a random power.
 # - A model that expects a strong channel will find one in the noise. So one question in five
 #   is told an `snr` that is up to 20 dB too high, as if its user had stepped behind a building.
 
@@ -586,8 +587,7 @@ show_source(recorrupt)
 # in a few directions and tiny in the rest. The tiny ones hold the fine detail of where a path is.
 # Adam rescales each weight, which cannot help a direction that many weights share. Muon
 # ([Jordan et al., 2024](references.md)) takes a layer's averaged gradient as a matrix, and steps
-# along it with its singular values all set near one. It runs in the training loop of chapter 05,
-# and is worth one or two tenths of a decibel on ray-traced channels.
+# along it with its singular values all set near one. It runs in the training loop of chapter 05.
 
 # %% [markdown]
 # ## The contest
@@ -842,7 +842,7 @@ say(
 # That is exact when the spectrum is a product of one for each end. Otherwise it is a slightly
 # different Gaussian, which will do for the ELBO.
 #
-# For the filter we want better. Eq. (17.4) can be written
+# For the filter we want better. Since $\mathbf{C} = \mathbf{K} - \sigma^2\mathbf{I}$, Eq. (17.4) is
 # $\hat{\mathbf{h}} = \mathbf{y} - \sigma^2\mathbf{K}^{-1}\mathbf{y}$, so the task is to solve
 # $\mathbf{K}\mathbf{x} = \mathbf{y}$. *Multiplying* by the true $\mathbf{K}$ is cheap: by
 # Eq. (17.9) it is an FFT, a product with the spectrum, and an FFT back. So we can guess
@@ -953,7 +953,7 @@ table(at_20.rename_axis(index=None, columns="NMSE less that of least squares (dB
 # The corrected one has met strangers, and backs off. But little of its gain is left, and its
 # caution is learned, not proved: it can still lose by a hair. An array should be calibrated first.
 # And to back off, it must first tell from one pilot that the channel is strange. With only four or
-# eight antennas it often cannot, and white channels then cost it up to about a decibel.
+# eight antennas it often cannot, and then loses more; `docs/benchmarks.md` says how much.
 #
 # Two more limits remain. The model trusts the noise power that it is given, and far below its
 # training range it sees paths in pure noise.
